@@ -21,7 +21,7 @@ WITH {% include "steps/plan.sql" %}
 {% include "steps/units.sql" %}
 nl_totals AS (
     SELECT SUM(e.{{ counts }}) AS counts, SUM(e.{{ amount }}) AS amount
-{{ units_with_events(delay, same_experiment) }} AND {{ counted }} AND e.event_day <= {{ last_day | number }} AND u.slot = 0
+{{ units_with_events("nl_units", delay, same_experiment) }} AND {{ counted }} AND e.event_day <= {{ last_day | number }} AND u.slot = 0
     GROUP BY u.unit_key, u.is_planned
 )
 {% endif %}

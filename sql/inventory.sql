@@ -4,10 +4,10 @@ SELECT
     s.lacks,
     CASE WHEN s.lacks IS NOT NULL THEN s.experiment_id END AS owner_id,
     COUNT(*) AS source_rows,
-    MIN(s.written) AS first_written,
-    MAX(s.has_time) AS has_times,
-    MAX(s.odd_id) AS has_odd_ids,
-    MAX(s.grouped_id) AS has_grouped_ids,
+    {{ clock.written_by("MIN(s.written)") }} AS first_written,
+    {{ clock.written_by("MAX(s.written)") }} AS last_written,
+    {{ "MAX(s.odd_id)" if odd_id else 0 }} AS has_odd_ids,
+    {{ "MAX(s.grouped_id)" if grouped_id else 0 }} AS has_grouped_ids,
     {{ "MIN(s.experiment_id)" if wants_ids else "NULL" }} AS first_id,
     {{ "MAX(s.experiment_id)" if wants_ids else "NULL" }} AS last_id
 {%- for _ in numbers %},
@@ -17,22 +17,25 @@ SELECT
 FROM (
     SELECT
         {{ clock.hour_key }} AS hour_key,
-        {{ clock.written_or_zero }} AS written,
-        CASE WHEN {{ clock.has_time_of_day }} THEN 1 ELSE 0 END AS has_time,
+        {{ clock.column }} AS written,
         CASE
 {% if clock.unreadable %}
             WHEN {{ clock.unreadable }} THEN 'format'
 {% endif %}
             WHEN {{ clock.missing }} THEN 'time'
-{% for role, column in required.items() %}
-            WHEN {{ column }} IS NULL THEN '{{ role }}'
+{% for role, is_lacking in lacks.items() %}
+            WHEN {{ is_lacking }} THEN '{{ role }}'
 {% endfor %}
         END AS lacks,
 {% for number in numbers %}
         {{ number }} AS number_{{ loop.index }},
 {% endfor %}
+{% if odd_id %}
         CASE WHEN {{ odd_id }} THEN 1 ELSE 0 END AS odd_id,
+{% endif %}
+{% if grouped_id %}
         CASE WHEN {{ grouped_id }} THEN 1 ELSE 0 END AS grouped_id,
+{% endif %}
         {{ experiment or "''" }} AS experiment_id
     FROM {{ rows.sql }} t
     WHERE {{ rows.where }}

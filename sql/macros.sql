@@ -55,33 +55,28 @@ CASE WHEN (r.{{ keys | join(", r.") }}) IN (SELECT x.{{ keys | join(", x.") }} F
 {% endfor %}
 {% endmacro %}
 
-{# Each unit, as `u`, beside its events since its first exposure, as `e`, and its plan, as `p`. #}
-{% macro units_with_events(delay, same_experiment) %}
-    FROM nl_units u
+{# Each unit, as `u`, beside its events since its first exposure, as `e`. #}
+{% macro units_with_events(units, delay, same_experiment) %}
+    FROM {{ units }} u
     JOIN nl_events e ON e.unit_key = u.unit_key
-    JOIN nl_plan p ON p.slot = u.slot
-    WHERE {{ delay }} >= 0{{ " AND e.experiment_id = p.experiment_id" if same_experiment }}
+    WHERE {{ delay }} >= 0{{ " AND e.experiment_id = u.experiment_id" if same_experiment }}
 {%- endmacro %}
 
-{# A row of totals, as `d`, beside what else is known of its unit. #}
-{% macro with_unit(totals, day, segments, covariates, history, caps) %}
+{# Some columns of one table. #}
+{% macro of(table, columns, named=False) %}
+{% for column in columns %}{{ table }}.{{ column }}{{ " AS " ~ column if named }}{{ ", " if not loop.last }}{% endfor %}
+{% endmacro %}
+
+{# Rows of units, as `u`, each with its history. #}
+{% macro with_history(rows, unit_columns, history) %}
     SELECT
-        u.slot AS slot, {{ day }} AS day_key, u.arm AS arm, u.phase AS phase{{ numbered("u.segment_", segments) }},
-        u.entry_day - p.start_day AS entry{{ numbered("u.covariate_", covariates, 0) }},
+        {{ of("u", unit_columns, named=True) }},
+        u.entry_day - u.start_day AS entry,
 {% for total in history %}
         COALESCE(h.{{ total.name }}, 0) AS {{ total.name }},
 {% endfor %}
-{% for cap in caps %}
-        p.{{ cap }} AS {{ cap }},
-{% endfor %}
 {{ caller() }}
-{% if totals %}
-    FROM {{ totals }} d
-    JOIN nl_units u ON u.slot = d.slot AND u.unit_key = d.unit_key AND u.is_planned = d.is_planned
-{% else %}
-    FROM nl_units u
-{% endif %}
-    JOIN nl_plan p ON p.slot = u.slot
+    FROM {{ rows }} u
 {% if history %}
     LEFT JOIN nl_history h ON h.unit_key = u.unit_key AND h.start_day = u.start_day
 {% endif %}

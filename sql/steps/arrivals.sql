@@ -1,10 +1,11 @@
-{% from "macros.sql" import with_unit %}
+{% from "macros.sql" import with_history %}
 -- The units first exposed on the days being read.
 nl_arrivals AS (
-{% call with_unit(None, "u.entry_day", segments, covariates, history_totals, []) %}
+{% call with_history("nl_units", unit_columns, history_totals) %}
+        u.entry_day AS day_key,
         {{ covariate_fault }} AS fault
 {%- endcall %}
-    WHERE u.entry_day >= p.first_day
+    WHERE u.entry_day >= u.first_day
 ),
 
 -- The units that first saw a second variant on those days.
@@ -25,5 +26,5 @@ nl_crossings AS (
         GROUP BY r.slot, r.unit_key, r.arm, r.first_time
     ) c
     JOIN nl_plan p ON p.slot = c.slot
-    WHERE c.crossed_time >= p.read_from
+    WHERE c.crossed_time >= p.read_from AND c.crossed_time < p.read_until
 )

@@ -1,6 +1,6 @@
 """A time column as seconds and local days. Zone offsets are worked out here, since engines' functions disagree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from math import ceil
@@ -132,15 +132,9 @@ class Clock:
         """Local hours since 1970, or a date as it is."""
         return self.column if self.kind is ColumnType.DATE else self._whole(self._local_seconds, _HOUR)
 
-    @property
-    def written_or_zero(self) -> str:
-        return "0" if self.kind is ColumnType.DATE else self.written
-
-    @property
-    def has_time_of_day(self) -> str:
-        if not self.has_times:
-            return "1 = 0"
-        return f"{self.written} <> {self._whole(self.written, DAY)} * {DAY}"
+    def written_by(self, aggregate: str) -> str:
+        """Of the column's least or greatest value, which spares converting every row."""
+        return "0" if self.kind is ColumnType.DATE else replace(self, column=aggregate).written
 
     @property
     def missing(self) -> str:

@@ -99,18 +99,9 @@ class Survey:
 
     def sql(self) -> str:
         table, relation = self._table, self._table.relation
-        required = {"unit_id": table.unit and relation.key(table.unit)}
-        required["variant"] = table.variant and relation.label(table.variant)
-        if table.needs.is_daily:
-            required["counts"] = relation.label(table.needs.numbers[0])  # its units
-        if table.unit and table.placeholder:
-            placeholder = is_placeholder(relation, table.unit, with_zero=False)
-            required["unit_id"] = f"CASE WHEN NOT ({placeholder}) THEN {required['unit_id']} END"
-            required[_ZERO] = f"CASE WHEN NOT ({is_zero(relation, table.unit)}) THEN 1 END"
-        odd_id = "1 = 0"
+        odd_id = grouped_id = None
         if table.unit and any(use.joins_numbers for use in self._uses):
             odd_id = " OR ".join(f"{relation.column(table.unit)} LIKE '{form}'" for form in ("0_%", "%.0", "%,___"))
-        grouped_id = "1 = 0"
         if table.unit and table.unit_type not in NUMBERS:
             grouped_id = f"{table.dialect.cast(relation.column(table.unit), 'text')} LIKE '%,___'"
         return render(
@@ -118,13 +109,28 @@ class Survey:
             table.dialect,
             rows=table.between(self._first, self._last, self._ids, uncountable=True),
             clock=table.clock(self._first, self._last),
-            required={role: column for role, column in required.items() if column},
+            lacks=self._lacks(),
             numbers=list(self._numbers.values()),
             odd_id=odd_id,
             grouped_id=grouped_id,
             experiment=table.experiment and relation.label(table.experiment),
             wants_ids=table.is_single and table.experiment,
         )
+
+    def _lacks(self) -> dict[str, str]:
+        """By what a row may lack, the condition that it does."""
+        table, relation = self._table, self._table.relation
+        lacks = {}
+        if table.unit:
+            lacks["unit_id"] = f"{relation.key(table.unit)} IS NULL"
+        if table.variant:
+            lacks["variant"] = f"{relation.label(table.variant)} IS NULL"
+        if table.needs.is_daily:
+            lacks["counts"] = f"{relation.label(table.needs.numbers[0])} IS NULL"  # its units
+        if table.unit and table.placeholder:
+            lacks["unit_id"] += f" OR {is_placeholder(relation, table.unit, with_zero=False)}"
+            lacks[_ZERO] = is_zero(relation, table.unit)
+        return lacks
 
     def run(self) -> Contents:
         table = self._table
@@ -174,7 +180,7 @@ class Survey:
         Taken for times, they would move to another day, and orders would come before their own day's exposures.
         """
         timed = [row for row in rows if row[0] is not None]
-        if any(row[5] for row in timed):
+        if any(first != last or first % DAY for *_, first, last in (row[:6] for row in timed)):
             return False
         # SQLite has no type for dates, so there even a few midnights are dates.
         is_expected = self._table.holds_days or self._table.dialect.untyped

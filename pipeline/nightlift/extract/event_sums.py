@@ -1,6 +1,6 @@
 """The totals that `sql/events.sql` takes of each unit, and the sums that it makes of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nightlift.domain.calendar import WEEK
 from nightlift.domain.sums import AGES, CROSSOVERS, EXPOSURES, LARGEST, RECENT_DAYS, UNITS, VALUE, product
@@ -15,10 +15,12 @@ from nightlift.extract.variables import (
     products_among,
     totals_in,
 )
+from nightlift.settings.outcomes import Product
+
+Variables = Mapping[str, str]  # their SQL, by name
 
 # Seconds from a unit's first exposure to an event. Where either table has dates without times, it is whole days.
 DELAY = f"COALESCE(e.exact_time - u.first_time, (e.event_day - u.entry_day) * {DAY})"
-_AGES = {name: f"CASE WHEN r.age = {days} THEN 1 ELSE 0 END" for days, name in enumerate(AGES)}
 
 
 class EventSums:
@@ -26,6 +28,8 @@ class EventSums:
 
     def __init__(self, outcomes: Sequence[NumberedOutcome], covariates: int, lookback_days: int) -> None:
         self._lookback_days = lookback_days
+        # From this many days after its first exposure, a unit's events count the same whenever they come.
+        self.timed_days = max(WEEK, *(each.outcome.after_days for each in outcomes))
         self.history_totals: dict[Total, str] = {}
         self.running_totals: dict[Total, str] = {}
         self.window_totals: dict[Total, str] = {}
@@ -60,7 +64,7 @@ class EventSums:
             totals |= {total: self.condition(outcome, total.span) for total in totals_in(variables)}
 
     def _add_sums(self, outcome: NumberedOutcome) -> None:
-        fixed = outcome.history(_now) | _AGES
+        fixed = outcome.history(_now)
         now, before = outcome.counted(_now), outcome.counted(_before)
         is_running = not outcome.outcome.window_days
         rows = "nl_steps" if is_running else "nl_windows"
@@ -69,8 +73,7 @@ class EventSums:
             if not now.keys() & factors:
                 self._add("nl_arrivals", outcome.name, name, f"SUM({multiplied(factors, fixed)})")
             elif is_running:
-                added = f"{multiplied(factors, now | fixed)} - {multiplied(factors, before | fixed)}"
-                self._add(rows, outcome.name, name, f"SUM({added})")
+                self._add(rows, outcome.name, name, f"SUM({_added(factors, fixed, now, before)})")
             else:
                 self._add(rows, outcome.name, name, f"SUM({multiplied(factors, now | fixed)})")
         if outcome.has_largest:
@@ -81,6 +84,18 @@ class EventSums:
 
     def _add(self, rows: str, outcome: str, name: str, sql: str) -> None:
         self.parts.setdefault(rows, []).append(SumColumn(outcome, name, sql))
+
+
+def _added(factors: Product, fixed: Variables, now: Variables, before: Variables) -> str:
+    """What a day adds to one unit's product. Units of another age than the product's are skipped, which is quicker."""
+    growing = [factor for factor in factors if factor in now]
+    constant = [factor for factor in factors if factor not in now and factor not in AGES]
+    added = f"({multiplied(growing, now)} - {multiplied(growing, before)})"
+    if constant:
+        added = f"{multiplied(constant, fixed)} * {added}"
+    for age in set(AGES).intersection(factors):
+        added = f"CASE WHEN r.age = {AGES.index(age)} THEN {added} ELSE 0 END"
+    return added
 
 
 def _now(total: Total) -> str:

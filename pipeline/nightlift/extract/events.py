@@ -24,6 +24,8 @@ from nightlift.warehouse.dialects import ColumnType
 REPEAT_DAYS = 28  # before the start, in which an order that comes again later is still recognised
 _PLACEHOLDER_ROWS = 4  # an order id on this many rows, of more than one unit, is no id
 _ONE_DAY = timedelta(1)
+_PLAN_DAYS = ("start_day", "first_day", "last_day", "last_event_day")  # each unit carries those of its slot
+_UNIT_COLUMNS = ("slot", "unit_key", "is_planned", "arm", "phase", "entry_day", "start_day")
 _NEVER = 10**11  # seconds since 1970
 
 
@@ -145,22 +147,25 @@ class EventsQuery(SourceQuery):
         start = min(request.experiment.start for request in requests)
         first, last = min(request.first for request in requests), max(request.last for request in requests)
         clock = table.clock(start, last)
-        resumed = [slot for slot in slots if slot.first > slot.started]
-        recent_rows, earlier_rows = table.between(start, last, ids), None
+        is_resumed = any(slot.first > slot.started for slot in slots)
         # Where a CTE is run again at each use, picking out the units that matter costs more scans than it saves.
-        if resumed and not table.dialect.repeats_ctes:
-            earlier = min(slot.started for slot in resumed), max(slot.first for slot in resumed) - _ONE_DAY
-            recent_rows, earlier_rows = table.between(first, last, ids), table.between(*earlier, ids)
+        picks_units = is_resumed and not table.dialect.repeats_ctes
+        caps = [each.cap_column for outcome in self._outcomes for each in outcome.measures if each.is_capped]
+        segments = [f"segment_{number}" for number, _ in enumerate(tables.segments, 1)]
+        same_experiment = self.orders.table.experiment_label is not None
         changes = max(len(request.experiment.split_changes) for request in requests)
         plan = [self._plan_row(number, slot, clock, changes, through) for number, slot in enumerate(slots)]
         return self._events(*self.event_days(requests, through), ids) | {
             "plan": plan,
             "clock": clock,
-            "recent_rows": recent_rows,
-            "earlier_rows": earlier_rows,
+            "plan_columns": [*_PLAN_DAYS, *caps, *(["experiment_id"] if same_experiment else [])],
+            "unit_columns": [*_UNIT_COLUMNS, *segments, *covariate_columns(len(tables.covariates)), *caps],
+            "all_rows": table.between(start, last, ids),
+            "recent_rows": table.between(first, last, ids),
+            "picks_units": picks_units,
             "first_day": first,
             "history_tables": self._history_tables(requests),
-            "same_experiment": self.orders.table.experiment_label is not None,
+            "same_experiment": same_experiment,
             "delay": DELAY,
             "experiment": table.experiment_label,
             "unit": self.unit_key(table),
@@ -172,7 +177,6 @@ class EventsQuery(SourceQuery):
             "planned_variants": self._planned_variants(slots),
             "phase_at": lambda time: _phase_at(time, changes),
             "window_seconds": (self._shared.window_days or 0) * DAY,
-            "caps": [each.cap_column for outcome in self._outcomes for each in outcome.measures if each.is_capped],
             "history_totals": self._sums.history_totals,
             "running_totals": self._sums.running_totals,
             "window_totals": self._sums.window_totals,
@@ -185,6 +189,8 @@ class EventsQuery(SourceQuery):
             "experiment_id": self._exact(experiment.id),
             "started": clock.start_of(slot.started),
             "read_from": clock.start_of(slot.first),
+            # The further day allows for a change of the clocks.
+            "long_ago": clock.start_of(slot.first - timedelta(self._sums.timed_days + 1)),
             "read_until": clock.start_of(request.last + _ONE_DAY),
             "start_day": day_number(experiment.start),
             "first_day": day_number(slot.first),

@@ -85,16 +85,47 @@ def test_every_kind_of_metric_matches_the_reference_night_by_night(generated, da
     assert_same(stored.values(), Reference(events, experiment, THROUGH, ZONE).sums())
 
 
-def test_one_day_alone_gives_what_it_adds_in_a_whole_read(database):
+def test_some_days_alone_give_what_they_add_in_a_whole_read(database):
     events = generate(seed=3)
     source, _ = generated_shop(database, events)
-    project = project_of(source, database.url, {"one": {}, "two": {"start": date(2026, 3, 4)}}, timezone=ZONE)
-    day = date(2026, 3, 12)
+    experiments = {"one": {}, "two": {"start": date(2026, 3, 4)}, "three": {}}
+    project = project_of(source, database.url, experiments, timezone=ZONE)
+    spans = {"one": (12, 12), "two": (12, 16), "three": (15, 16)}
+    requests = [
+        Request(project.experiments[name], date(2026, 3, first), date(2026, 3, last))
+        for name, (first, last) in spans.items()
+    ]
     with Extractor(project) as extractor:
-        observed = extractor.read([Request(each, day, day) for each in project.experiments.values()], day)
-    for name, experiment in project.experiments.items():
+        observed = extractor.read(requests, THROUGH)
+    for experiment, first, last, _ in requests:
         expected = Reference(events, experiment, THROUGH, ZONE).sums()
-        assert_same(observed[name].rows, {key: sums for key, sums in expected.items() if key[0] == day})
+        assert_same(
+            observed[experiment.id].rows, {key: own for key, own in expected.items() if first <= key[0] <= last}
+        )
+
+
+def read_one_day(project, day):
+    with Extractor(project) as extractor:
+        return extractor.read([Request(each, day, day) for each in project.experiments.values()], day)
+
+
+def test_a_late_metric_tells_apart_the_experiments_that_a_unit_entered_weeks_ago(database):
+    exposures = [("e", 1, "a", at(1)), ("f", 1, "a", at(2)), ("g", 1, "a", at(9))]
+    source = shop(database, exposures, [(1, at(3), 30, 1), (1, at(20), 20, 2)])
+    late = {"metrics": {"late": {"kind": "count", "after_days": 15}}}
+    observed = read_one_day(project_of(source, database.url, dict.fromkeys("efg", late)), date(2026, 3, 20))
+    assert [totals(observed[name], "late") for name in "efg"] == [{"a": (0, 1, 1)}, {"a": (0, 1, 1)}, {}]
+    assert [by_day(observed[name], names=["value*value"])[0][2] for name in "efg"] == [2500 - 900, 2500 - 900, 400]
+
+
+def test_a_returning_units_row_counts_only_for_its_own_experiment(database):
+    columns = {"experiment_id": "text", "day": "date", "variant": "text", "user_id": "text", "revenue": "double"}
+    day = date(2026, 3, 20)
+    rows = [("e", START, "a", "ann", 30), ("e", day, "a", "ann", 20)]
+    rows += [("f", START, "a", "ann", 0), ("f", day, "a", "ann", 7)]
+    project = project_of({"kind": "units", "table": database.table(columns, rows)}, database.url, {"e": {}, "f": {}})
+    observed = read_one_day(project, day)
+    assert [by_day(observed[name], names=["value*value"]) for name in "ef"] == [[(day, "a", 1600)], [(day, "a", 49)]]
 
 
 def test_percentile_caps_match_numpy(database):

@@ -11,7 +11,7 @@ from nightlift.cli.console import exit_on_error
 def main() -> None:
     # Arrays here are small, and BLAS threads would only spin on the cores that queries and rendering need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(500_000)  # imports and rows are long-lived, and the default scans them again and again
+    gc.set_threshold(3_000_000)  # imports and rows are long-lived, and the default scans them again and again
     atexit.register(gc.freeze)  # and once more on the way out
     with exit_on_error():
         app()

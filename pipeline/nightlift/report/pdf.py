@@ -4,12 +4,16 @@ import gc
 import logging
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from io import StringIO
+from typing import TypeVar
 
 from nightlift.errors import ReportError
 
+Function = TypeVar("Function", bound=Callable[..., object])
+
+_LARGE_FRAME = 2**15  # slots; CPython rounds its piece of stack up to twice this
 _INSTALL_PANGO = {
     "darwin": "brew install pango",
     "win32": "pacman -S mingw-w64-ucrt-x86_64-pango (in MSYS2)",
@@ -40,6 +44,16 @@ def _collecting_afterwards() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+            gc.collect(0)  # the boxes refer to each other, so nothing else frees them
+
+
+def _with_room_for_calls(function: Function) -> Function:
+    """A large frame makes CPython take one large piece of stack, which the calls below it then share.
+
+    Otherwise deep recursion, such as layout, maps and frees a small piece thousands of times (CPython's issue 142183).
+    """
+    function.__code__ = function.__code__.replace(co_stacksize=_LARGE_FRAME)
+    return function
 
 
 class Printer:
@@ -70,6 +84,7 @@ class Printer:
             )
         return pdf
 
+    @_with_room_for_calls
     def _lay_out(self, html: str) -> tuple[bytes, list[str]]:
         """The PDF, and the characters that no font has."""
         parsed = self._html(string=html, url_fetcher=self._fetcher)

@@ -1,6 +1,6 @@
 """Which days a source lacks, and why: what its tables hold tonight, against what they held when last read."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from statistics import median
 
@@ -75,6 +75,11 @@ def find_gaps(
     return sorted(gaps)
 
 
+def days_lacking(gaps: Iterable[Gap]) -> set[tuple[str, date]]:
+    """Each with its table."""
+    return {(gap.table, gap.day) for gap in gaps}
+
+
 def is_worth_waiting_for(day: date, state: ExperimentState, through: date) -> bool:
     return through - day < PATIENCE and not state.has_final_result
 
@@ -142,7 +147,7 @@ def changed_days(
     experiment: Experiment, inventory: Inventory, seen: SeenRows, gaps: Sequence[Gap], through: date
 ) -> Iterator[tuple[str, date]]:
     """The tables' days that differ notably from when they were last read."""
-    lacking = {(gap.table, gap.day) for gap in gaps}
+    lacking = days_lacking(gaps)
     for table, days in days_needed(experiment, inventory, through).items():
         now, before = inventory.tables[table], seen.get(table, {})
         for day in days:
@@ -161,7 +166,7 @@ def seen_after_reading(
     experiment: Experiment, inventory: Inventory, seen: SeenRows, gaps: Sequence[Gap], read: Collection[date]
 ) -> SeenRows:
     """A day that is gone keeps its record, which is the evidence that it is gone."""
-    lacking = {(gap.table, gap.day) for gap in gaps}
+    lacking = days_lacking(gaps)
     week_before = days_between(experiment.start - timedelta(WEEK), experiment.start - timedelta(1))
     after = dict(seen)
     for table, now in inventory.tables.items():

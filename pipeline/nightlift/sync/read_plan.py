@@ -16,7 +16,7 @@ from nightlift.settings.project import Project
 from nightlift.sync.caps import cap_keys, pinned_caps
 from nightlift.sync.damage import SourceDamage
 from nightlift.sync.due import Evidence, Reason, days_due, is_full_read_due
-from nightlift.sync.gaps import accepting, changed_days, find_gaps
+from nightlift.sync.gaps import accepting, changed_days, days_lacking, find_gaps
 from nightlift.sync.lookback import history_sizes
 
 
@@ -92,8 +92,8 @@ def plan_reading(
         measured = extractor.measure_caps(experiment, through).items()
         caps = {name: cap._replace(settled=cap.settled and is_whole) for name, cap in measured if name in keys} | caps
 
-    lacking = {(gap.table, gap.day) for gap in gaps}
-    returned = {(gap.table, gap.day) for gap in state.gaps if gap.table in inventory.tables} - lacking
+    lacking = days_lacking(gaps)
+    returned = days_lacking(gap for gap in state.gaps if gap.table in inventory.tables) - lacking
     history = history_sizes(project, experiment, inventory)
     evidence = Evidence(
         damage=SourceDamage(experiment, inventory, gaps, state.unit) if gaps else None,

@@ -66,4 +66,8 @@ class Relation:
         if not is_count:
             return f"({parsed})"
         yes, no = (", ".join(f"'{word}'" for word in words[:4]) for words in (YES, NO))
-        return f"(CASE WHEN LOWER({column}) IN ({yes}) THEN 1 WHEN LOWER({column}) IN ({no}) THEN 0 ELSE {parsed} END)"
+        cases = [f"WHEN LOWER({column}) IN ({yes}) THEN 1", f"WHEN LOWER({column}) IN ({no}) THEN 0"]
+        if dialect.untyped:
+            # Most counts are stored as numbers, and turning each into text is slow.
+            cases.insert(0, f"WHEN TYPEOF({column}) = 'integer' THEN {dialect.cast(column, 'double')}")
+        return f"(CASE {' '.join(cases)} ELSE {parsed} END)"

@@ -1,7 +1,7 @@
 """Turns a counting query's rows into checked and sorted sums."""
 
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any, NamedTuple
@@ -36,15 +36,15 @@ class Group(NamedTuple):
 
 def steady(value: float, digits: str = _BASIC_DIGITS, dust: float = _DUST) -> float:
     """The nudge moves sums of cents off the half-way points, where the last bit would decide."""
-    if value % 1 == 0 and abs(value) < 1e9:
+    if value.is_integer() and -1e9 < value < 1e9:
         return value + 0.0  # without the sign of a negative zero
     return float(format(value * (1 + 2**-44), digits)) if abs(value) > dust else 0.0
 
 
-def _dust_among(values: Sequence[Any]) -> float:
+def _dust_among(values: Sequence[float]) -> float:
     """Where the amounts themselves are tiny, their squares are tinier still, and must not be taken for dust."""
-    sizes = [abs(float(value)) for value in values if value]
-    return _DUST * min([1, *(size for size in sizes if size > _DUST)])
+    sizes = sorted(map(abs, [1.0, *values]))
+    return _DUST * sizes[bisect_right(sizes, _DUST)]
 
 
 class ResultRows:
@@ -57,22 +57,25 @@ class ResultRows:
         for column in columns:
             self._zeros.setdefault(column.outcome, {})[column.name] = 0.0
         self._segmented = {EXPOSURES, *(name for name, outcome in experiment.outcomes.items() if outcome.is_primary)}
-        self._sums: dict[Group, dict[str, dict[str, float]]] = {}
+        self._sums: dict[Group, dict[str, dict[str, float]]] = defaultdict(self._all_zeros)
+
+    def _all_zeros(self) -> dict[str, dict[str, float]]:
+        return {outcome: zeros.copy() for outcome, zeros in self._zeros.items()}
 
     def add(self, group: Group, columns: Sequence[SumColumn], values: Sequence[Any]) -> None:
         if group.phase == bisect_right(self._phase_starts, group.day) - 1:
             group = group._replace(phase=None)
-        by_outcome = self._sums.setdefault(group, {})
-        dust = _dust_among(values)
-        for (outcome, name, _), value in zip(columns, values, strict=False):
-            digits = _BASIC_DIGITS if name in BASIC_SUMS else _OTHER_DIGITS
-            by_outcome.setdefault(outcome, {})[name] = steady(float(value or 0), digits, dust)
+        by_outcome = self._sums[group]
+        numbers = [float(value or 0) for value in values]
+        dust = _dust_among(numbers)
+        for (outcome, name, _), number in zip(columns, numbers, strict=False):
+            by_outcome[outcome][name] = steady(number, _BASIC_DIGITS if name in BASIC_SUMS else _OTHER_DIGITS, dust)
 
     def rows(self) -> list[DaySums]:
         rows = []
         segments = ["", *self._experiment.segments]
         for (day, variant, phase, since, cut, level), by_outcome in self._sums.items():
-            kept = {outcome: self._kept(outcome, by_outcome.get(outcome), cut) for outcome in self._zeros}
+            kept = self._of_segment(by_outcome) if cut else by_outcome
             has_units = any(kept[EXPOSURES].values())
             for outcome, sums in kept.items():
                 # Zeros are kept beside the units, where they show which sums the source gives.
@@ -83,13 +86,13 @@ class ResultRows:
             _check_levels(rows)
         return sorted(rows, key=DaySums.key)
 
-    def _kept(self, outcome: str, sums: dict[str, float] | None, cut: int) -> dict[str, float]:
-        sums = self._zeros[outcome] | (sums or {})
-        if not cut:
-            return sums
-        if outcome not in self._segmented:
-            return {}
-        return {name: value for name, value in sums.items() if name in BASIC_SUMS and name != CROSSOVERS}
+    def _of_segment(self, by_outcome: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+        """A segment keeps only the basic sums, of the exposures and the primary outcome."""
+        return {
+            outcome: {name: value for name, value in sums.items() if name in BASIC_SUMS and name != CROSSOVERS}
+            for outcome, sums in by_outcome.items()
+            if outcome in self._segmented
+        }
 
 
 def place(day: date, variant: str) -> str:

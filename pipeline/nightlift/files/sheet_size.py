@@ -7,6 +7,7 @@ may state its own extent, but that is often wrong, so its cells are looked at.
 import re
 from collections.abc import Iterator
 from io import BytesIO
+from operator import itemgetter
 from string import ascii_uppercase
 from zipfile import ZipFile
 
@@ -37,8 +38,8 @@ def check_size(workbook: bytes) -> None:
 def _xlsx_extent(sheet: bytes) -> tuple[int, int]:
     """The last row and column that hold anything."""
     cells = _XLSX_FILLED_CELL.findall(sheet)
-    rows = max((int(row) for _, row in cells), default=0)
-    return rows, max(map(_column_number, {letters for letters, _ in cells}), default=0)
+    columns, rows = set(map(itemgetter(0), cells)), set(map(itemgetter(1), cells))
+    return max(map(int, rows), default=0), max(map(_column_number, columns), default=0)
 
 
 def _ods_extents(content: bytes) -> Iterator[tuple[int, int]]:

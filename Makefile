@@ -31,6 +31,7 @@ lint: .venv/installed-dev
 
 peers: .venv/installed-dev  ## What the benchmarks compare with. gbstats pins an older pandas.
 	$(INSTALL) --group peers
+	$(BIN)/python -m compileall -q pipeline  # as the peers are, and as pip leaves it for users
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-gbstats
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-gbstats gbstats==0.8.0 duckdb
 

@@ -10,7 +10,7 @@ _BUSY_DAY = 30  # with this many units on a day, the next does not lack rows by 
 
 def days_between(first: date, last: date) -> list[date]:
     """Both ends are included."""
-    return [first + timedelta(offset) for offset in range((last - first).days + 1)]
+    return list(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
 
 
 def spans(days: Sequence[date]) -> list[tuple[date, date]]:

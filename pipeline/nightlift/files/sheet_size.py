@@ -7,7 +7,6 @@ may state its own extent, but that is often wrong, so its cells are looked at.
 import re
 from collections.abc import Iterator
 from io import BytesIO
-from operator import itemgetter
 from string import ascii_uppercase
 from zipfile import ZipFile
 
@@ -16,6 +15,8 @@ from nightlift.files.archives import check_unpacked_size
 
 MAX_CELLS = 25_000_000  # from A1 to a sheet's last row and column
 
+# A sheet with no cell past column Z or row 99,999 is within the limit, and that is quicker to see than its extent.
+_XLSX_FAR_CELL = re.compile(rb"""r=["'][A-Z](?:[A-Z]|\d{6})""")
 _XLSX_FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>/]*>(?!</)""")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([\s/][^>]*)?>")
 _ODS_REPEATS = re.compile(rb"""-repeated=["'](\d{1,18})""")
@@ -24,7 +25,8 @@ _ODS_REPEATS = re.compile(rb"""-repeated=["'](\d{1,18})""")
 def check_size(workbook: bytes) -> None:
     with ZipFile(BytesIO(workbook)) as archive:
         check_unpacked_size(sum(member.file_size for member in archive.infolist()))
-        extents = [_xlsx_extent(archive.read(name)) for name in archive.namelist() if "sheets/" in name]
+        sheets = (archive.read(name) for name in archive.namelist() if "sheets/" in name)
+        extents = [_xlsx_extent(sheet) for sheet in sheets if _XLSX_FAR_CELL.search(sheet)]
         if "content.xml" in archive.namelist():
             extents += _ods_extents(archive.read("content.xml"))
     for rows, columns in extents:
@@ -38,8 +40,8 @@ def check_size(workbook: bytes) -> None:
 def _xlsx_extent(sheet: bytes) -> tuple[int, int]:
     """The last row and column that hold anything."""
     cells = _XLSX_FILLED_CELL.findall(sheet)
-    columns, rows = set(map(itemgetter(0), cells)), set(map(itemgetter(1), cells))
-    return max(map(int, rows), default=0), max(map(_column_number, columns), default=0)
+    rows = max((int(row) for _, row in cells), default=0)
+    return rows, max(map(_column_number, {letters for letters, _ in cells}), default=0)
 
 
 def _ods_extents(content: bytes) -> Iterator[tuple[int, int]]:

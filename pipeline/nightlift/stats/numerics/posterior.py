@@ -16,7 +16,7 @@ _STIRLING_FROM = 12.0  # three terms of the series are then good to 2e-11
 
 
 def _stirling_terms(z: Any) -> Any:
-    inverse = 1 / z
+    inverse = np.reciprocal(z)
     square = inverse * inverse
     return inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260)))
 
@@ -29,8 +29,8 @@ def _log_gamma_shift(shape: Floats, t: Floats) -> Complexes:
     s = shape[..., None]
     slope = t / s
     log_radius, angle = 0.5 * np.log1p(slope * slope), np.arctan(slope)
-    shift: Complexes = _stirling_terms(s + 1j * t) - _stirling_terms(s)
-    shift.real += (s - 0.5) * log_radius - t * angle
+    shift: Complexes = _stirling_terms(s + 1j * t)
+    shift.real += (s - 0.5) * log_radius - t * angle - _stirling_terms(s)
     shift.imag += (s - 0.5) * angle + t * (log_radius - 1)
     small = shape < _STIRLING_FROM
     if small.any():

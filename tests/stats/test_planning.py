@@ -70,6 +70,10 @@ def test_plan_like_a_stored_experiment(tmp_path):
     planned = json.loads(shop.command("plan", "--like", "past", "--lift", "10%", "--json").out)
     assert planned["days"] == pytest.approx(Design.of_rate(units / 28, rate, 2).days_needed(0.1), rel=0.15)
 
+    (tmp_path / "experiments.csv").write_text("experiment_id,primary\npast,conversion\n")
+    shop.config |= {"experiments": {}, "registry": {"file": "experiments.csv"}}
+    assert json.loads(shop.command("plan", "--like", "past", "--lift", "10%", "--json").out) == planned
+
 
 @pytest.mark.parametrize(
     ("arguments", "words"),

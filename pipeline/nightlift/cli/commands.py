@@ -14,7 +14,6 @@ from nightlift.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from nightlift.jobs.session import RunSummary
-    from nightlift.settings.project import Project
 
 app = Typer(
     name="nightlift",
@@ -24,13 +23,6 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-def _project(config: Path | None) -> "Project":
-    from nightlift.registry import with_registry
-    from nightlift.settings.secrets import open_project
-
-    return with_registry(open_project(config))
 
 
 def _conclude(outcome: "RunSummary") -> None:
@@ -69,7 +61,7 @@ def validate(config: Config = None, debug: Debug = False) -> None:
     from nightlift.domain.text import one_line
     from nightlift.jobs.validate import validate
 
-    project, problems = _project(config), []
+    project, problems = options.project(config), []
     print("ok      config")
     for name, problem in validate(project):
         print(f"{'FAILED' if problem else 'ok':8}{one_line(name)}")
@@ -90,7 +82,7 @@ def run(
     from nightlift.jobs import nightly, task
 
     if show_sql:
-        print("\n;\n\n".join(nightly.show_sql(_project(config), day, experiments or ())) or "-- Nothing is due.")
+        print("\n;\n\n".join(nightly.show_sql(options.project(config), day, experiments or ())) or "-- Nothing is due.")
         return
     try:
         with progress() as advance:
@@ -126,7 +118,7 @@ def backfill(
         raise UsageError("--undo reads nothing, so it takes no --start, --end, --date or --force.")
     if run_id and not undo:
         raise UsageError("--run goes with --undo.")
-    project, files = _project(config), files_for(formats)
+    project, files = options.project(config), files_for(formats)
     if undo:
         done = job.undo(project, experiment, run_id, files, dry_run=dry_run)
     else:
@@ -147,7 +139,7 @@ def report(
     from nightlift.publish.folder import files_for
 
     with progress() as advance:
-        outcome = nightly.report(_project(config), experiments or (), files_for(formats), advance)
+        outcome = nightly.report(options.project(config), experiments or (), files_for(formats), advance)
     announce_verdicts(config, outcome)
     _conclude(outcome)
 
@@ -163,7 +155,7 @@ def email(
     """Send the weekly report to whoever has not had it."""
     from nightlift.mail.weekly import send_weekly
 
-    mailing = send_weekly(_project(config), day, dry_run=dry_run, resend=resend)
+    mailing = send_weekly(options.project(config), day, dry_run=dry_run, resend=resend)
     show(
         f"Week of {mailing.week}",
         *(f"Sent to {to}" for to in mailing.sent),
@@ -189,7 +181,7 @@ def status(as_json: AsJson = False, config: Config = None, debug: Debug = False)
 
     from nightlift.jobs.status import statuses
 
-    found = statuses(_project(config))
+    found = statuses(options.project(config))
     if as_json:
         print(to_json(found, indent=2).decode())
     else:
@@ -211,7 +203,7 @@ def history(
     from nightlift.cli.tables import history_document, history_lines
     from nightlift.jobs.status import history
 
-    entries = history(_project(config), experiment)
+    entries = history(options.project(config), experiment)
     if as_json:
         print(to_json([history_document(entry) for entry in entries], indent=2).decode())
     else:

@@ -2,11 +2,14 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
 from nightlift.cli.console import start_logging
+
+if TYPE_CHECKING:
+    from nightlift.settings.project import Project
 
 
 def _iso_date(text: str) -> date:
@@ -18,6 +21,14 @@ def _iso_date(text: str) -> date:
 
 def day(flag: str, meaning: str) -> Any:
     return Option(flag, parser=_iso_date, metavar="DATE", help=meaning)
+
+
+def project(config: Path | None) -> "Project":
+    """The one that `--config` names, with the experiments of its registry."""
+    from nightlift.registry import with_registry
+    from nightlift.settings.secrets import open_project
+
+    return with_registry(open_project(config))
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:

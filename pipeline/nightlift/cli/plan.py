@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
+from nightlift.cli import options
 from nightlift.cli.options import AsJson, Config, Debug
 from nightlift.domain.sums import MAX_VARIANTS
 from nightlift.errors import UsageError
@@ -53,11 +54,10 @@ def plan(
     from pydantic_core import to_json
 
     from nightlift.jobs.plan import design_like, plan_duration
-    from nightlift.settings.secrets import open_project
     from nightlift.stats.planning import Design
 
     if like is not None and (daily_units, rate, variants) == (None, None, None):
-        design = design_like(open_project(config), like)
+        design = design_like(options.project(config), like)
     elif like is not None or daily_units is None or rate is None:
         raise UsageError("Give either --like ID, or both --daily-units and --rate.")
     elif not daily_units >= 1:

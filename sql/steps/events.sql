@@ -54,6 +54,8 @@ nl_events AS (
 {% endfor %}
         e.fault
     FROM nl_table_{{ loop.index }}{{ "_once" if table.order_id }} e
+    -- In a table of visits, most rows add nothing.
+    WHERE {% for column in table.columns %}e.{{ column }} <> 0 OR {% endfor %}e.fault IS NOT NULL
 {% endfor %}
 ),
 

@@ -4,8 +4,8 @@ SELECT
     s.lacks,
     CASE WHEN s.lacks IS NOT NULL THEN s.experiment_id END AS owner_id,
     COUNT(*) AS source_rows,
-    {{ clock.written_by("MIN(s.written)") }} AS first_written,
-    {{ clock.written_by("MAX(s.written)") }} AS last_written,
+    {{ clock.extreme("MIN", "s.time_value") }} AS first_written,
+    {{ clock.extreme("MAX", "s.time_value") }} AS last_written,
     {{ "MAX(s.odd_id)" if odd_id else 0 }} AS has_odd_ids,
     {{ "MAX(s.grouped_id)" if grouped_id else 0 }} AS has_grouped_ids,
     {{ "MIN(s.experiment_id)" if wants_ids else "NULL" }} AS first_id,
@@ -17,7 +17,7 @@ SELECT
 FROM (
     SELECT
         {{ clock.hour_key }} AS hour_key,
-        {{ clock.column }} AS written,
+        {{ clock.column }} AS time_value,
         CASE
 {% if clock.unreadable %}
             WHEN {{ clock.unreadable }} THEN 'format'

@@ -12,7 +12,7 @@
 {% endfor %}
 {% endmacro %}
 {# When each unit first saw each variant. One that the plan lacks, such as a flag's "false", is kept apart. #}
-{% macro sightings(is_active) %}
+{% macro sightings(is_active=None) %}
     SELECT
         r.slot, r.unit_key, r.seen_arm{{ traits }},
         CASE
@@ -21,7 +21,9 @@
 {% endfor %}
             ELSE 0
         END AS is_planned,
+{% if picks_units %}
         {{ is_active }} AS is_active,
+{% endif %}
         MIN(r.seen_time) AS seen_time
     FROM (
         SELECT
@@ -34,6 +36,7 @@
 {% for covariate in covariates %}
             COALESCE({{ covariate }}, 0) AS covariate_{{ loop.index0 }},
 {% endfor %}
+{# As a condition of the join, this would make planners expect almost no rows. #}
             CASE WHEN {{ clock.seconds }} >= p.started THEN {{ clock.seconds }} END AS seen_time
 {{ caller() }}    ) r
     GROUP BY r.slot, r.unit_key, r.seen_arm{{ traits }}
@@ -45,7 +48,7 @@ nl_active AS (
 ),
 
 -- The others that were exposed on those days. Their earlier exposures show whether the variant is new to them.
-nl_visitors AS (
+nl_inactive AS (
     SELECT DISTINCT r.*
     FROM (
         SELECT p.slot AS slot, p.experiment_id AS experiment_id, p.started AS started, {{ unit }} AS unit_key
@@ -54,23 +57,24 @@ nl_visitors AS (
     WHERE {{ is_among("nl_active", ["unit_key"], by_row_value, False) }}
 ),
 
-nl_visitor_sightings AS (
-{% call sightings(0) %}{{ exposures(all_rows, "nl_visitors", True) }}{% endcall %}
+nl_inactive_sightings AS (
+{% call sightings(0) %}{{ exposures(all_rows, "nl_inactive", True) }}{% endcall %}
 ),
 
+-- Those of them that saw a new variant.
 nl_new AS (
-    SELECT r.slot, r.unit_key FROM nl_visitor_sightings r JOIN nl_plan p ON p.slot = r.slot WHERE r.seen_time >= p.read_from
+    SELECT r.slot, r.unit_key FROM nl_inactive_sightings r JOIN nl_plan p ON p.slot = r.slot WHERE r.seen_time >= p.read_from
 ),
 
 nl_sightings AS (
 {% call sightings(1) %}{{ exposures(all_rows, "nl_plan") }}            AND {{ unit }} IN (SELECT a.unit_key FROM nl_active a)
 {% endcall %}
     UNION ALL
-    SELECT r.* FROM nl_visitor_sightings r WHERE {{ is_among("nl_new", ["slot", "unit_key"], by_row_value) }}
+    SELECT r.* FROM nl_inactive_sightings r WHERE {{ is_among("nl_new", ["slot", "unit_key"], by_row_value) }}
 ),
 {% else %}
 nl_sightings AS (
-{% call sightings(1) %}{{ exposures(all_rows, "nl_plan") }}{% endcall %}
+{% call sightings() %}{{ exposures(all_rows, "nl_plan") }}{% endcall %}
 ),
 {% endif %}
 
@@ -94,6 +98,7 @@ nl_units AS (
         {{ phase_at("r.first_time") }} AS phase,
 {% if picks_units %}
         r.is_active AS is_active,
+        -- The events being read count the same for any first exposure up to `long_ago`, so all such share that time.
         CASE WHEN r.first_time < p.long_ago THEN p.long_ago ELSE r.first_time END AS timed_from,
 {% endif %}
 {% for column in plan_columns %}

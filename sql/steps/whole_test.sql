@@ -13,6 +13,7 @@ nl_earlier AS (
 
 {% set keys = ["unit_key", "first_day", "last_day", "timed_from"] + (["experiment_id"] if same_experiment else []) %}
 -- An event adds the same to all the experiments that its unit entered long ago, so it is added up once for them.
+-- Here the shared time stands in for the first exposure's.
 nl_entries AS (
     SELECT DISTINCT {{ of("u", keys, named=True) }}, u.timed_from AS first_time, {{ clock.day_of("u.timed_from") }} AS entry_day
     FROM nl_units u
@@ -68,7 +69,9 @@ nl_steps AS (
 {% endif %}
     JOIN nl_running d ON {% for key in keys %}d.{{ key }} = u.{{ key }}{{ " AND " if not loop.last }}{% endfor %}
 
+{% if not picks_units %}
     WHERE d.day_key > 0
+{% endif %}
 ),
 
 {% endif %}

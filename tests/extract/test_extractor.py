@@ -164,6 +164,18 @@ def test_orders_without_revenue_in_a_file_beside_a_table(duck, tmp_path):
         read(project_of(source, "sqlite:///shop.db", folder=tmp_path))
 
 
+def test_a_time_is_noticed_between_two_spellings_of_midnight(tmp_path):
+    url = f"sqlite:///{tmp_path}/shop.db"
+    servers.execute(
+        url,
+        "CREATE TABLE units (experiment_id, variant, revenue, day)",
+        "INSERT INTO units SELECT 'e', 'a', 0, column1 "
+        "FROM (VALUES ('2026-03-02'), ('2026-03-02 00:30:00'), ('2026-03-02T00:00:00'))",
+    )
+    source = {"kind": "units", "table": "units", "timezone": "UTC"}
+    assert by_day(read(project_of(source, url, timezone="America/New_York"))) == [(START, "a", 3, 0, 0)]
+
+
 def test_metrics_and_segments_of_a_daily_source(duck):
     columns = DAILY | {"device": "text", "signups": "integer", "refunded": "double", "refunders": "integer"}
     rows = [("e", START, "a", 10, 2, 30, "phone", 4, 6, 1), ("e", START, "a", 20, 1, 5, None, 5, None, 0)]

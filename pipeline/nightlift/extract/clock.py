@@ -132,9 +132,14 @@ class Clock:
         """Local hours since 1970, or a date as it is."""
         return self.column if self.kind is ColumnType.DATE else self._whole(self._local_seconds, _HOUR)
 
-    def written_by(self, aggregate: str) -> str:
-        """Of the column's least or greatest value, which spares converting every row."""
-        return "0" if self.kind is ColumnType.DATE else replace(self, column=aggregate).written
+    def extreme(self, aggregate: Literal["MIN", "MAX"], column: str) -> str:
+        """The earliest or latest `written` of a group, in a query that has this column under another name."""
+        if self.kind is ColumnType.DATE:
+            return "0"
+        if self.kind in (ColumnType.NAIVE, ColumnType.INSTANT):
+            # Timestamps sort by time, which spares converting each of them.
+            return replace(self, column=f"{aggregate}({column})").written
+        return f"{aggregate}({replace(self, column=column).written})"
 
     @property
     def missing(self) -> str:

@@ -180,7 +180,8 @@ class Survey:
         Taken for times, they would move to another day, and orders would come before their own day's exposures.
         """
         timed = [row for row in rows if row[0] is not None]
-        if any(first != last or first % DAY for *_, first, last in (row[:6] for row in timed)):
+        spans = (row[4:6] for row in timed)
+        if any(first != last or first % DAY for first, last in spans):
             return False
         # SQLite has no type for dates, so there even a few midnights are dates.
         is_expected = self._table.holds_days or self._table.dialect.untyped

@@ -39,6 +39,32 @@ def test_a_verdict_that_a_new_day_changes_is_not_called_restated(shop):
     assert summary.briefings[0].restated_verdict is None
 
 
+def test_with_a_margin_an_earlier_chance_is_that_of_being_within_it(shop):
+    shop.add("x", rates=0.05, margin=0.1).run(8)
+    then = shop.result("x")["metrics"]["revenue"]["b"]
+    assert then["prob_within_margin"] > then["prob_beat_control"] + 0.1
+    printed = shop.run(15, formats="html").out
+    assert f"from {then['prob_within_margin']:.1%}." in (shop.output / "experiments/x/report.html").read_text()
+    assert all("within the 10% margin" in text for text in (printed, (shop.output / "index.html").read_text()))
+
+    first = json.loads(shop.command("history", "x", "--json").out)[0]["result"]
+    assert first["margin"] == 0.1
+    assert all(first[chance] == then[chance] for chance in ("prob_beat_control", "prob_within_margin"))
+    assert f"{then['prob_within_margin']:.1%}" in shop.command("history", "x").out
+
+
+@pytest.mark.parametrize("edit", [{"primary": "conversion"}, {"margin": 0.5}])
+def test_figures_are_not_compared_with_those_of_another_metric_or_margin(shop, edit):
+    shop.add("x", rates=0.05).run(8)
+    shop.run(14)
+    shop.config["experiments"]["x"] |= edit
+    shop.sql(f"UPDATE daily SET conversions = conversions + 1 WHERE day = '{day(13)}'")
+    assert "restatement changed" not in shop.run(15, formats="html").err
+    page = (shop.output / "experiments/x/report.html").read_text()
+    assert "judged on another metric or margin" in page
+    assert "Lift: " not in page
+
+
 def test_history_hides_untrusted_figures_and_outlives_the_config(shop):
     shop.add("x", variants={"a": 70, "b": 30}).add("y")
     assert "Nothing has been published" in shop.command("history", "x").out

@@ -98,6 +98,7 @@ def test_finished_tests_keep_every_figure_when_the_source_has_expired(request, t
     shop = upgraded(tmp_path, warehouse, request.getfixturevalue("postgres_url") if kind == "postgresql" else None)
     before = {table: shop.stored(table) for table in DOCUMENTED}
     assert [name for name, status in shop.status().items() if status["finished"]] == FINISHED
+    before["results"] = [(*row, None, None) for row in before["results"]]  # none had a margin
     assert {table: shop.stored(table) for table in DOCUMENTED} == before
 
     expire_before(shop, date(2026, 3, 25))

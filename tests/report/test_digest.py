@@ -7,7 +7,7 @@ from io import BytesIO
 import pytest
 from pypdf import PdfReader
 
-from nightlift.domain.report_input import Headline
+from nightlift.domain.report_input import Headline, JudgedOn
 from nightlift.errors import ReportError
 from nightlift.report.overview.attachment import attachment
 from nightlift.report.overview.digest import digest
@@ -49,6 +49,10 @@ def test_failed_runs_and_stale_data_come_first():
         (Headline(day(14), "keep_running", "One-tap", 0.9), "Was: Keep running (Mar 14)"),
         (Headline(day(14), "ship", "One-tap", 0.995), "Chance was 99.5% on Mar 14"),
         (Headline(day(14), "ship", "other", 0.995), "other led on Mar 14"),
+        (
+            Headline(day(14), "ship", "One-tap", 0.9, judged_on=JudgedOn("clicks", None)),
+            "Judged on another metric or margin on Mar 14",
+        ),
     ],
 )
 def test_change_since_last_week(before, change):

@@ -14,7 +14,19 @@ if TYPE_CHECKING:
     from nightlift.settings.project import Presentation
     from nightlift.store.history import HistoryEntry, PublishedResult
 
-_HISTORY_HEADINGS = ("Run", "Job", "At (UTC)", "Through", "Units", "Verdict", "Leader", "Chance", "Lift", "Weekly gain")
+_HISTORY_HEADINGS = (
+    "Run",
+    "Job",
+    "At (UTC)",
+    "Through",
+    "Units",
+    "Judged on",
+    "Verdict",
+    "Leader",
+    "Chance",
+    "Lift",
+    "Weekly gain",
+)
 _CHANGE_HEADINGS = ("Changed day", "Variant", "Units", "Conversions", "Revenue")
 
 
@@ -64,7 +76,7 @@ def history_lines(entries: "Sequence[HistoryEntry]") -> Iterator[str]:
         return
     rows: list[Sequence[str]] = [_HISTORY_HEADINGS]
     for entry in entries:
-        figures = _figures(entry.result) if entry.result else ("-",) * 7
+        figures = _figures(entry.result) if entry.result else ("-",) * 8
         rows.append((str(entry.run_id), entry.job, f"{entry.started_at:%Y-%m-%d %H:%M}", *figures))
     yield from _columns(rows)
 
@@ -84,9 +96,10 @@ def _figures(result: "PublishedResult") -> tuple[str, ...]:
     return (
         str(result.through),
         f"{result.units:,}",
+        result.primary_metric + (f", {100 * result.margin:.3g}% margin" if result.margin else ""),
         f"ship {result.chosen_variant}" if result.status == "ship" else result.status,
         result.leading_variant or "-",
-        _chance(result.prob_beat_control),
+        _chance(result.prob_within_margin if result.margin else result.prob_beat_control),
         _number(result.lift, "+.1%"),
         _number(result.weekly_gain, "+,.0f"),
     )

@@ -8,6 +8,17 @@ from typing import NamedTuple, Self
 from nightlift.domain.result import Result, Status
 
 
+class JudgedOn(NamedTuple):
+    """Two results' figures can be compared only if this is the same."""
+
+    metric: str
+    margin: float | None
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(result.primary, result.method.margin or None)
+
+
 class Headline(NamedTuple):
     """The gist of one night's result. Under `do_not_trust` it holds no variant and no figure."""
 
@@ -17,20 +28,24 @@ class Headline(NamedTuple):
     chance: float | None = None  # to beat control, or to be within the margin
     lift: float | None = None
     weekly_gain: float | None = None
+    judged_on: JudgedOn | None = None  # an email stored in format 0001 does not say, but had no margin
 
     @classmethod
     def of(cls, result: Result) -> Self:
         status, leader = result.verdict.status, result.verdict.leader
         if leader is None:
-            return cls(result.through, status)
+            return cls(result.through, status, judged_on=JudgedOn.of(result))
         estimate = result.metrics[result.primary][leader]
         gain = result.projection.variants[leader].gain_over_control if result.projection else None
         chance = estimate.prob_within_margin if result.method.margin else estimate.prob_beat_control
-        return cls(result.through, status, leader, chance, estimate.lift, gain).guarded()
+        return cls(result.through, status, leader, chance, estimate.lift, gain, JudgedOn.of(result)).guarded()
 
     def guarded(self) -> Self:
         hidden = self.status == "do_not_trust" or self.variant is None
-        return type(self)(self.through, self.status) if hidden else self
+        return type(self)(self.through, self.status, judged_on=self.judged_on) if hidden else self
+
+    def is_judged_like(self, result: Result) -> bool:
+        return JudgedOn.of(result) == (self.judged_on or JudgedOn(result.primary, None))
 
 
 class Restatement(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
-from nightlift.domain.report_input import ReportInput, RestatedVerdict
+from nightlift.domain.report_input import JudgedOn, ReportInput, RestatedVerdict
 from nightlift.domain.result import Check, LiftPrior, Result, Status
 from nightlift.domain.sums import Observations
 from nightlift.publish.folder import PAGES
@@ -43,7 +43,7 @@ def build_result(task: Task) -> Result:
 def restated_verdict(task: Task, result: Result) -> RestatedVerdict | None:
     """A verdict also changes as days are added. It is restated if the night that was published would now differ."""
     before = task.before_restating
-    if before is None or _is_same_verdict(before, result):
+    if before is None or before.judged_on != JudgedOn.of(result) or _is_same_verdict(before, result):
         return None
     is_comparable = not task.frozen_result and task.plan.start <= before.through < (result.through or date.min)
     if is_comparable and _is_same_verdict(before, _analysed(task._replace(findings=()), before.through)):

@@ -67,7 +67,8 @@ def overview(briefings: Sequence[ReportInput], presentation: Presentation) -> Re
         gain = _ranged(f"{entry.gain} {entry.gain_unit}".strip(), entry.gain_range, entry.gain_note)
         if entry.blocked:
             gain = Text.assemble(_text(entry.blocked, "red"), "\n", gain)
-        grid.add_row(name, verdict, _text(entry.variant), gain, _text(entry.chance), _text(entry.through))
+        chance = _ranged(entry.chance, entry.chance_note)
+        grid.add_row(name, verdict, _text(entry.variant), gain, chance, _text(entry.through))
     remarks = [
         _text(f"{entry.name}: {remark}", "dim")
         for entry in entries

@@ -6,9 +6,10 @@ from datetime import date, datetime
 
 from sqlalchemy import Connection, func, select
 
-from nightlift.domain.report_input import Headline, Restatement
+from nightlift.domain.report_input import Restatement
 from nightlift.domain.result import Status
 from nightlift.store.journal import in_utc
+from nightlift.store.published import headline_in
 from nightlift.store.schema import restated_verdicts, restatements, results, runs
 from nightlift.store.versions import runs_with_versions
 
@@ -21,9 +22,11 @@ class PublishedResult:
     status: Status
     chosen_variant: str | None
     primary_metric: str
+    margin: float | None
     units: int
     leading_variant: str | None
     prob_beat_control: float | None
+    prob_within_margin: float | None
     lift: float | None
     weekly_gain: float | None
 
@@ -69,16 +72,17 @@ def _results_by_run(connection: Connection, name: str) -> dict[int, PublishedRes
     published = {}
     for row in connection.execute(select(results, all_units).where(results.c.experiment == name)):
         if row.leading_variant in (None, row.variant):
-            figures = row.leading_variant, row.prob_beat_control, row.lift, row.weekly_gain
-            said = Headline(row.through, row.status, *figures).guarded()
+            said = headline_in(row)
             published[row.run_id] = PublishedResult(
                 through=row.through,
                 status=row.status,
                 chosen_variant=row.chosen_variant,
                 primary_metric=row.primary_metric,
+                margin=row.margin,
                 units=int(row.all_units),
                 leading_variant=said.variant,
-                prob_beat_control=said.chance,
+                prob_beat_control=row.prob_beat_control if said.variant else None,
+                prob_within_margin=row.prob_within_margin if said.variant else None,
                 lift=said.lift,
                 weekly_gain=said.weekly_gain,
             )

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
-from nightlift.domain.report_input import Headline, RestatedVerdict, Restatement
+from nightlift.domain.report_input import Headline, JudgedOn, RestatedVerdict, Restatement
 from nightlift.domain.result import Outlook, Result, Status
 from nightlift.store import rows
 from nightlift.store.deliveries import deliveries
@@ -54,6 +54,7 @@ class PublishedVerdict(NamedTuple):
     through: date
     status: Status
     variant: str | None
+    judged_on: JudgedOn
 
 
 def load_cache(connection: Connection) -> dict[str, Cached]:
@@ -110,6 +111,7 @@ def _result_rows(result: Result, run_id: int) -> Iterator[tuple[object, ...]]:
             *(totals.units, totals.conversions, totals.revenue),
             *(estimate.prob_best, estimate.prob_beat_control, estimate.lift, *(estimate.lift_interval or _NO_INTERVAL)),
             *(outlook.gain_over_control, outlook.expected_loss),
+            *(JudgedOn.of(result).margin, estimate.prob_within_margin),
         )
 
 
@@ -135,16 +137,30 @@ def load_last_verdicts(connection: Connection) -> dict[str, PublishedVerdict]:
     row = results.c
     latest = select(row.experiment, func.max(row.run_id).label("run_id")).group_by(row.experiment).subquery()
     is_latest = (row.experiment == latest.c.experiment) & (row.run_id == latest.c.run_id)
-    wanted = select(row.experiment, row.run_id, row.through, row.status, row.chosen_variant).join(latest, is_latest)
     with connection.begin():
-        return {name: PublishedVerdict(*said) for name, *said in connection.execute(wanted)}
+        found = connection.execute(select(results).join(latest, is_latest)).all()
+    return {
+        said.experiment: PublishedVerdict(said.run_id, said.through, said.status, said.chosen_variant, _judged_on(said))
+        for said in found
+    }
+
+
+def headline_in(row: Row[Any]) -> Headline:
+    """From the leading variant's row of `results`."""
+    chance = row.prob_within_margin if row.margin else row.prob_beat_control
+    figures = row.leading_variant, chance, row.lift, row.weekly_gain
+    return Headline(row.through, row.status, *figures, _judged_on(row)).guarded()
+
+
+def _judged_on(row: Row[Any]) -> JudgedOn:
+    return JudgedOn(row.primary_metric, row.margin)
 
 
 def load_headlines(connection: Connection, by: Mapping[str, date]) -> dict[str, Headline]:
     """For each experiment, the last thing said of its data through its date or earlier."""
     row = results.c
     latest = (
-        select(row.through, row.status, row.leading_variant, row.prob_beat_control, row.lift, row.weekly_gain)
+        select(results)
         .where(row.experiment == bindparam("experiment"), row.through <= bindparam("by"))
         .where(row.variant == func.coalesce(row.leading_variant, row.variant))
         .order_by(row.run_id.desc())
@@ -152,7 +168,7 @@ def load_headlines(connection: Connection, by: Mapping[str, date]) -> dict[str, 
     )
     with connection.begin():
         found = {name: connection.execute(latest, {"experiment": name, "by": day}).first() for name, day in by.items()}
-    return {name: Headline(*said).guarded() for name, said in found.items() if said}
+    return {name: headline_in(said) for name, said in found.items() if said}
 
 
 def load_restatements(connection: Connection, after: Mapping[str, date]) -> defaultdict[str, list[Restatement]]:

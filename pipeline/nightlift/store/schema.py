@@ -131,6 +131,8 @@ results = Table(
     Column("lift_high", Double),
     Column("weekly_gain", Double),
     Column("weekly_expected_loss", Double),
+    Column("margin", Double),
+    Column("prob_within_margin", Double),
 )
 
 metric_results = Table(

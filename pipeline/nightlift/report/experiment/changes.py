@@ -42,6 +42,9 @@ def _movement(shown: ShownResult, before: Headline) -> Iterator[str]:
         yield words.say(
             "The verdict went from “{then}” to “{now}”.", then=STATUS_NAMES[before.status], now=shown.status_name
         )
+    if not before.is_judged_like(shown.result):
+        yield words.say("It was judged on another metric or margin then.")
+        return
     if shown.leader is None or before.status in WITHOUT_FIGURES or variant is None or variant not in shown.treatments:
         return
     now = shown.primary.estimates[variant]

@@ -94,10 +94,14 @@ def _shrinking_layouts(count: int) -> list[_Layout]:
     ]
 
 
+def _chance(entry: Entry) -> str:
+    return f"{entry.chance} {entry.chance_note}".strip()
+
+
 def _card_foot(entry: Entry, words: Wording) -> str:
     parts = []
     if entry.chance:
-        chance = words.say("Chance to win {chance}", chance=entry.chance)
+        chance = words.say("Chance to win {chance}", chance=_chance(entry))
         hurdle = words.say("blocked") if entry.blocked else entry.bar and words.say("bar {bar}", bar=entry.bar)
         parts.append(f"{chance} ({hurdle})" if hurdle else chance)
     parts.append(entry.day)
@@ -111,7 +115,7 @@ def _short_row(entry: Entry) -> str:
     parts = []
     if entry.gain:
         parts.append(" ".join(filter(None, [entry.variant, entry.gain, entry.gain_unit, f"({entry.gain_range})"])))
-    parts += [entry.gain_note, entry.blocked, entry.chance, entry.change]
+    parts += [entry.gain_note, entry.blocked, _chance(entry), entry.change]
     if entry.trouble:
         parts.append(entry.through)
     figures = ", ".join(filter(None, parts))

@@ -51,6 +51,7 @@ class Entry:
     gain_note: str = ""  # the figure to plan with, or the weekly gain beside a lift
     blocked: str = ""  # by which guardrails
     chance: str = ""
+    chance_note: str = ""  # what it is the chance of, unless that is to beat control
     bar: str = ""
     day: str = ""
     through: str = ""
@@ -186,6 +187,7 @@ def _entry(briefing: ReportInput, words: Wording, old: date, with_changes: bool)
         gain_note=gain.note,
         blocked=shown.blocked_mark(shown.leader),
         chance=chance,
+        chance_note=words.say("within the {margin} margin", margin=shown.margin) if chance and shown.margin else "",
         bar=bar,
         day=_day(shown),
         through=dated(shown.data_through) if shown.data_through else "",
@@ -245,6 +247,8 @@ def _change(shown: ShownResult, before: Headline | None) -> str:
     day = words.short_day(before.through)
     if before.status != shown.status:
         return words.say("Was: {verdict} ({day})", verdict=STATUS_NAMES[before.status], day=day)
+    if not before.is_judged_like(shown.result):
+        return words.say("Judged on another metric or margin on {day}", day=day)
     if shown.status in WITHOUT_FIGURES or before.chance is None:
         return words.say("No change since {day}", day=day)
     if before.variant != shown.leader:

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
+from nightlift.domain.sums import LARGEST
 from nightlift.extract.clock import Clock
 from nightlift.extract.days import DAY, day_number
 from nightlift.extract.event_sums import DELAY, EventSums
@@ -95,17 +96,13 @@ class EventsQuery(SourceQuery):
 
     def sql(self, requests: Sequence[Request], through: date) -> str:
         dialect = self.table.dialect
-        width = max(map(len, self._parts))
-
-        def padded(columns: Sequence[SumColumn]) -> list[str]:
-            sums = [column.sql for column in columns] + ["NULL"] * (width - len(columns))
-            return [dialect.cast(sql, "double") for sql in sums]
-
         return render(
             "events.sql",
             dialect,
             **self._steps(requests, through),
-            parts={rows: padded(columns) for rows, columns in self._sums.parts.items()},
+            parts=self._sums.parts,
+            combined=_combined,
+            double=lambda sql: dialect.cast(sql, "double"),
             limit=self.limit(requests),
         )
 
@@ -282,6 +279,11 @@ def _last_event_day(request: Request, through: date) -> date:
     """A window that opens late on a day on which the clocks go forward reaches one day further."""
     reach = request.experiment.reach
     return request.experiment.counted_through(min(through, request.last + timedelta(reach + 1 if reach else 0)))
+
+
+def _combined(column: SumColumn, parts: str) -> str:
+    """Of the groups that a sum was first taken in."""
+    return f"{'MAX' if column.name == LARGEST else 'SUM'}({parts})"
 
 
 def _phase_at(time: str, changes: int) -> str:

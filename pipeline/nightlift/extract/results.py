@@ -41,10 +41,10 @@ def steady(value: float, digits: str = _BASIC_DIGITS, dust: float = _DUST) -> fl
     return float(format(value * (1 + 2**-44), digits)) if abs(value) > dust else 0.0
 
 
-def _dust_among(values: Sequence[float]) -> float:
+def _dust_among(values: Sequence[Any]) -> float:
     """Where the amounts themselves are tiny, their squares are tinier still, and must not be taken for dust."""
-    sizes = sorted(map(abs, [1.0, *values]))
-    return _DUST * sizes[bisect_right(sizes, _DUST)]
+    sizes = [abs(float(value)) for value in values if value]
+    return _DUST * min([1, *(size for size in sizes if size > _DUST)])
 
 
 class ResultRows:
@@ -66,10 +66,12 @@ class ResultRows:
         if group.phase == bisect_right(self._phase_starts, group.day) - 1:
             group = group._replace(phase=None)
         by_outcome = self._sums[group]
-        numbers = [float(value or 0) for value in values]
-        dust = _dust_among(numbers)
-        for (outcome, name, _), number in zip(columns, numbers, strict=False):
-            by_outcome[outcome][name] = steady(number, _BASIC_DIGITS if name in BASIC_SUMS else _OTHER_DIGITS, dust)
+        for (outcome, name, _), value in zip(columns, values, strict=False):
+            if number := float(value or 0):
+                digits = _BASIC_DIGITS if name in BASIC_SUMS else _OTHER_DIGITS
+                by_outcome[outcome][name] = steady(
+                    number, digits, _DUST if abs(number) > _DUST else _dust_among(values)
+                )
 
     def rows(self) -> list[DaySums]:
         rows = []

@@ -46,7 +46,7 @@ def file_grid(
         if suffix in _SPREADSHEETS:
             from nightlift.files.spreadsheets import spreadsheet_grid
 
-            return spreadsheet_grid(data, suffix, spelling.sheet, known, setting)
+            return spreadsheet_grid(data, spelling.sheet, known, setting)
         return delimited_grid(data, spelling.encoding, known, setting, shifted)
     except (OSError, csv.Error, pa.ArrowException, *ARCHIVE_ERRORS) as error:
         raise DataError(f"the file cannot be read: {getattr(error, 'strerror', None) or error}") from None

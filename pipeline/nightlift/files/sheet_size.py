@@ -5,7 +5,7 @@ may state its own extent, but that is often wrong, so its cells are looked at.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from io import BytesIO
 from string import ascii_uppercase
 from zipfile import ZipFile
@@ -18,17 +18,25 @@ MAX_CELLS = 25_000_000  # from A1 to a sheet's last row and column
 # A sheet with no cell past column Z or row 99,999 is within the limit, and that is quicker to see than its extent.
 _XLSX_FAR_CELL = re.compile(rb"""r=["'][A-Z](?:[A-Z]|\d{6})""")
 _XLSX_FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>/]*>(?!</)""")
+_ODS_SHEETS = "content.xml"
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([\s/][^>]*)?>")
 _ODS_REPEATS = re.compile(rb"""-repeated=["'](\d{1,18})""")
 
 
-def check_size(workbook: bytes) -> None:
+def unpacked_sheets(workbook: bytes) -> dict[str, bytes]:
+    """By their names in the archive."""
     with ZipFile(BytesIO(workbook)) as archive:
         check_unpacked_size(sum(member.file_size for member in archive.infolist()))
-        sheets = (archive.read(name) for name in archive.namelist() if "sheets/" in name)
-        extents = [_xlsx_extent(sheet) for sheet in sheets if _XLSX_FAR_CELL.search(sheet)]
-        if "content.xml" in archive.namelist():
-            extents += _ods_extents(archive.read("content.xml"))
+        return {name: archive.read(name) for name in archive.namelist() if "sheets/" in name or name == _ODS_SHEETS}
+
+
+def check_size(sheets: Mapping[str, bytes]) -> None:
+    extents: list[tuple[int, int]] = []
+    for name, sheet in sheets.items():
+        if name == _ODS_SHEETS:
+            extents += _ods_extents(sheet)
+        elif _XLSX_FAR_CELL.search(sheet):
+            extents.append(_xlsx_extent(sheet))
     for rows, columns in extents:
         if rows * columns > MAX_CELLS:
             raise DataError(

@@ -1,6 +1,6 @@
 """Finds the table in an Excel or OpenDocument workbook."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from io import BytesIO
 from typing import Any
 
@@ -8,11 +8,11 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from nightlift.errors import DataError
 from nightlift.files.grid import Grid, Setting, find_header, to_array, to_text_array
-from nightlift.files.sheet_size import check_size
+from nightlift.files.sheet_size import check_size, unpacked_sheets
 
 
-def spreadsheet_grid(data: bytes, suffix: str, sheet: str | None, known: Collection[str], setting: Setting) -> Grid:
-    sheets = _read_sheets(data, suffix, sheet)
+def spreadsheet_grid(data: bytes, sheet: str | None, known: Collection[str], setting: Setting) -> Grid:
+    sheets = _read_sheets(data, sheet)
     headers = {name: find_header(rows, known) for name, rows in sheets.items()}
     filled = [name for name, header in headers.items() if header.names]
     if not filled:
@@ -25,7 +25,9 @@ def spreadsheet_grid(data: bytes, suffix: str, sheet: str | None, known: Collect
     body = sheets[best][header + 1 :]
 
     def column(position: int) -> Any:
-        cells = [_value(row[position]) for row in body]
+        cells = [row[position] for row in body]
+        if "" in cells or CellError in map(type, cells):
+            cells = list(map(_value, cells))
         types = set(map(type, cells)) - {type(None)}
         # Arrow would cut times off when dates come first.
         return to_array(cells) if len(types) < 2 else to_text_array(cells)
@@ -44,10 +46,10 @@ def _value(cell: Any) -> Any:
     return None if cell == "" else cell
 
 
-def _read_sheets(data: bytes, suffix: str, sheet: str | None) -> dict[str, list[list[Any]]]:
-    if data.startswith(b"PK"):
-        check_size(data)
-    has_merged = suffix != ".ods"  # the reader cannot tell that format's merged cells
+def _read_sheets(data: bytes, sheet: str | None) -> dict[str, list[list[Any]]]:
+    unpacked = unpacked_sheets(data) if data.startswith(b"PK") else {}
+    check_size(unpacked)
+    has_merged = _may_have_merged(unpacked)
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(data))
         if sheet is not None and sheet not in book.sheet_names:
@@ -58,6 +60,11 @@ def _read_sheets(data: bytes, suffix: str, sheet: str | None) -> dict[str, list[
         }
     except CalamineError as error:
         raise DataError(f"the file cannot be read as a spreadsheet: {error}") from None
+
+
+def _may_have_merged(sheets: Mapping[str, bytes]) -> bool:
+    """The reader parses a sheet a second time for its merged cells, and cannot tell those of OpenDocument."""
+    return not sheets or any(b"mergeCell" in sheet for name, sheet in sheets.items() if "sheets/" in name)
 
 
 def _rows(sheet: Any, has_merged: bool) -> list[list[Any]]:

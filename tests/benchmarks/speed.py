@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import timeit
 from collections import defaultdict
@@ -43,17 +44,21 @@ class Cost(NamedTuple):
 
 
 def cost(*command):
-    started, peak = time.perf_counter(), 0
+    """It waits without polling, since a busy watcher slows the command on a core that the two share."""
+    started, has_ended, sizes = time.perf_counter(), threading.Event(), [0]
     process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    sampled = started
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        time.sleep(0.002)
-        if time.perf_counter() - sampled > 0.1:
-            sampled = time.perf_counter()
+
+    def watch_memory():
+        while not has_ended.wait(0.2):
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-    assert ended[1] == 0, command
-    return Cost(time.perf_counter() - started, ended[2].ru_utime + ended[2].ru_stime, peak / 1e6)
+                sizes.append(sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+
+    threading.Thread(target=watch_memory).start()
+    _, status, usage = os.wait4(process.pid, 0)
+    clock = time.perf_counter() - started
+    has_ended.set()
+    assert status == 0, command
+    return Cost(clock, usage.ru_utime + usage.ru_stime, max(sizes) / 1e6)
 
 
 def row(work, ours, beside, theirs, unit="s"):

@@ -107,7 +107,8 @@ class Extractor:
             experiments = [request.experiment for request in sharing]
             own = [Survey([table], *days_surveyed(table, experiments, through)).sql() for table in query.tables]
             if isinstance(query, EventsQuery) and query.orders.order_id:
-                own.append(order_ids_sql(query.orders, *query.event_days(sharing, through)))
+                days = query.event_days(sharing, through)
+                own += [order_ids_sql(query.orders, *days, only_whether=first) for first in (True, False)]
             own += [query.sql(batch, through) for batch in batches(query, sharing)]
             note = f"-- Source {experiments[0].source!r}. A run adapts this to the columns and types that it finds."
             statements += [f"{note}\n{sql}" for sql in own]

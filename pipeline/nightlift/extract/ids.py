@@ -39,12 +39,13 @@ class OrderIds(NamedTuple):
             )
 
 
-def order_ids_sql(orders: EventTable, first: date, last: date) -> str:
+def order_ids_sql(orders: EventTable, first: date, last: date, *, only_whether: bool = False) -> str:
     table, relation = orders.table, orders.table.relation
     first -= timedelta(REPEAT_DAYS)
     return render(
         "order_ids.sql",
         table.dialect,
+        only_whether=only_whether,
         rows=table.between(first, last),
         clock=table.clock(first, last),
         order_id=relation.key(str(orders.order_id)),
@@ -57,7 +58,9 @@ def read_with_order_ids(
     query: EventsQuery, requests: Sequence[Request], through: date
 ) -> list[list[DaySums] | DataError]:
     """Looks at the order ids first. Removing repeats is costly, and most tables have none."""
-    rows = query.table.relation.warehouse.probe(order_ids_sql(query.orders, *query.event_days(requests, through)))
+    warehouse, days = query.table.relation.warehouse, query.event_days(requests, through)
+    [(further_rows,)] = warehouse.probe(order_ids_sql(query.orders, *days, only_whether=True))
+    rows = warehouse.probe(order_ids_sql(query.orders, *days)) if further_rows else []
     ids = OrderIds({to_day(day): [int(count) for count in counts] for day, *counts in rows})
     answers = (query if ids.may_repeat else query.without_repeats()).read(requests, through)
     for position, (experiment, *_) in enumerate(requests):

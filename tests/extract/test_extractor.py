@@ -56,14 +56,18 @@ def test_night_by_night_equals_all_at_once_to_the_last_digit(duck, window):
     assert [row for day in held for row in held[day]] == read_all(project, night)["one"].rows
 
 
-def test_a_night_reads_each_table_twice_and_orders_with_ids_once_more(duck, queries):
-    source, metrics = generated_shop(duck, reference.generate(seed=3))
+@pytest.mark.parametrize(("ids_repeat", "order_queries"), [(False, 3), (True, 4)])
+def test_a_night_reads_each_table_twice_and_then_only_order_ids(duck, queries, ids_repeat, order_queries):
+    exposures, orders, visits = reference.generate(seed=3)
+    if not ids_repeat:
+        orders = [order._replace(order_id=number) for number, order in enumerate(orders)]
+    source, metrics = generated_shop(duck, (exposures, orders, visits))
     project = project_of(source, duck.url, {name: {"metrics": metrics} for name in ("one", "two", "three")})
     with Extractor(project) as extractor:
         extractor.inventory(project.experiments.values(), MARCH)
         extractor.read([Request(each, at(15).date(), at(18).date()) for each in project.experiments.values()], MARCH)
     tables = [source["exposures"]["table"], source["orders"]["table"], metrics["visits"]["events"]["table"]]
-    assert [sum(f'"{table}"' in sql for sql in queries) for table in tables] == [2, 3, 2]
+    assert [sum(f'"{table}"' in sql for sql in queries) for table in tables] == [2, order_queries, 2]
 
 
 def test_a_variant_that_the_plan_lacks_is_neither_a_first_exposure_nor_a_crossover(duck):

@@ -109,8 +109,6 @@ def statistics(folder):
     sampled = time.process_time() - started
     row("Statistics for a backfill", ours, "bayesian-testing", sampled, "CPU s")
     row("The same", ours, "gbstats, pairwise only", gbstats_on("time_statistics", totals), "CPU s")
-    whole = job(daily_shop(folder), "run", 60, "--format", "json")
-    row("`run --format json`, empty store", whole.cpu, "bayesian-testing's statistics", sampled, "CPU s")
 
 
 def analyze(folder):

@@ -5,6 +5,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from nightlift.domain.calendar import spans
+from nightlift.domain.report_input import judged_chance
 from nightlift.domain.text import one_line
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ def _figures(result: "PublishedResult") -> tuple[str, ...]:
         result.primary_metric + (f", {100 * result.margin:.3g}% margin" if result.margin else ""),
         f"ship {result.chosen_variant}" if result.status == "ship" else result.status,
         result.leading_variant or "-",
-        _chance(result.prob_within_margin if result.margin else result.prob_beat_control),
+        _chance(judged_chance(result, result.margin)),
         _number(result.lift, "+.1%"),
         _number(result.weekly_gain, "+,.0f"),
     )

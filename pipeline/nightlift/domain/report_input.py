@@ -3,9 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 from nightlift.domain.result import Result, Status
+
+
+class Chances(Protocol):
+    """An estimate, or a stored copy of one."""
+
+    @property
+    def prob_beat_control(self) -> float | None: ...
+
+    @property
+    def prob_within_margin(self) -> float | None: ...
+
+
+def judged_chance(chances: Chances, margin: float | None) -> float | None:
+    """The one that must clear the bar."""
+    return chances.prob_within_margin if margin else chances.prob_beat_control
 
 
 class JudgedOn(NamedTuple):
@@ -37,7 +52,7 @@ class Headline(NamedTuple):
             return cls(result.through, status, judged_on=JudgedOn.of(result))
         estimate = result.metrics[result.primary][leader]
         gain = result.projection.variants[leader].gain_over_control if result.projection else None
-        chance = estimate.prob_within_margin if result.method.margin else estimate.prob_beat_control
+        chance = judged_chance(estimate, result.method.margin)
         return cls(result.through, status, leader, chance, estimate.lift, gain, JudgedOn.of(result)).guarded()
 
     def guarded(self) -> Self:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, func, select
 
-from nightlift.domain.report_input import Headline, JudgedOn, RestatedVerdict, Restatement
+from nightlift.domain.report_input import Headline, JudgedOn, RestatedVerdict, Restatement, judged_chance
 from nightlift.domain.result import Outlook, Result, Status
 from nightlift.store import rows
 from nightlift.store.deliveries import deliveries
@@ -147,7 +147,7 @@ def load_last_verdicts(connection: Connection) -> dict[str, PublishedVerdict]:
 
 def headline_in(row: Row[Any]) -> Headline:
     """From the leading variant's row of `results`."""
-    chance = row.prob_within_margin if row.margin else row.prob_beat_control
+    chance = judged_chance(row, row.margin)
     figures = row.leading_variant, chance, row.lift, row.weekly_gain
     return Headline(row.through, row.status, *figures, _judged_on(row)).guarded()
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from nightlift.domain.report_input import judged_chance
 from nightlift.domain.result import Estimate, Projection, Result, Status
 from nightlift.domain.text import Text
 from nightlift.report.experiment.metrics import ShownMetric
@@ -78,7 +79,7 @@ class ShownResult:
 
     def chance(self, estimate: Estimate) -> float | None:
         """The one that must clear the bar."""
-        return estimate.prob_within_margin if self.result.method.margin else estimate.prob_beat_control
+        return judged_chance(estimate, self.result.method.margin)
 
     @cached_property
     def blocked(self) -> dict[str, list[ShownMetric]]:
